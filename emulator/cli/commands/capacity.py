@@ -26,7 +26,7 @@ def capacity(
     from emulator.display import capacity_text
     from emulator.experiments.capacity.count import capacity_for
     from emulator.experiments.cluster_input import LiveCluster
-    from emulator.runtime.virtual.collector import collect_rarely_from_now_on
+    from emulator.runtime.system.collector import collect_rarely_from_now_on
 
     collect_rarely_from_now_on()
     live = LiveCluster(kubeconfig, context)

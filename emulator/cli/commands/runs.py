@@ -44,7 +44,7 @@ def run(
     from emulator.api import saving
     from emulator.cli.output import console
     from emulator.runtime.loading import load_scenario
-    from emulator.runtime.virtual.collector import collect_rarely_from_now_on
+    from emulator.runtime.system.collector import collect_rarely_from_now_on
 
     if backend == "upstream":
         clock = opt.ClockName.REAL

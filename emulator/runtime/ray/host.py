@@ -1,7 +1,6 @@
 """Runs one component on the real clock. Each Ray actor is a Host."""
 
 import asyncio
-import gc
 from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from apiserver.client.transports.link import HEALTHY, Condition, Link
 from apiserver.model.emulation.timings import Latency
 from apiserver.model.run_errors import attributed
 from apiserver.model.wire.endpoint import Endpoint
+from emulator.runtime.system.collector import collect_briefly_from_now_on
 
 
 class Connection(NamedTuple):
@@ -40,7 +40,7 @@ class Host:
         self, name: str, make: Callable[[Context], Component], connection: Connection, link: Condition = HEALTHY
     ) -> None:
         """Stop the earlier component, if any, and start a new one. `name` stands for the component in the log."""
-        gc.set_threshold(50_000, 20, 100)  # a full collection would be a pause in emulated time
+        collect_briefly_from_now_on()
         earlier, clock = self._end(), RealClock(self._fail, connection.speed, connection.calendar)
         if connection.epoch is not None:
             clock.start(connection.epoch)

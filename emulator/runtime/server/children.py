@@ -1,7 +1,6 @@
 """The API server's own child processes: its fronts and its recorder. They die with it, and share its log."""
 
 import asyncio
-import gc
 import logging
 import os
 import subprocess
@@ -15,6 +14,7 @@ from msgspec import Struct, json
 
 from apiserver.model.run_errors import RunError
 from emulator.runtime.system.children import die_with_parent, import_path
+from emulator.runtime.system.collector import collect_briefly_from_now_on
 
 _POLL_SECONDS = 0.05
 _STOP_SECONDS = 2.0
@@ -62,7 +62,7 @@ class ServerChild:
 
 def run_as_child(settings: type[S], work: Callable[[S], Coroutine[Any, Any, None]]) -> None:
     die_with_parent()
-    gc.set_threshold(50_000, 20, 100)
+    collect_briefly_from_now_on()
     if line := sys.stdin.buffer.readline():
         uvloop.run(work(json.decode(line, type=settings)))
 

@@ -1,7 +1,6 @@
 """The API server as a process: the registry, its store, HTTP and the recorder."""
 
 import asyncio
-import gc
 import secrets
 import signal
 import socket
@@ -41,6 +40,7 @@ from emulator.runtime.server.readouts import LiveRegistry
 from emulator.runtime.server.recorder_process import RecorderProcess
 from emulator.runtime.server.result_routes import ResultRoutes
 from emulator.runtime.system import ports
+from emulator.runtime.system.collector import collect_briefly_from_now_on
 from emulator.scenario.installed import AddOns
 
 
@@ -72,7 +72,7 @@ async def serve(settings: ServerSettings, listener: socket.socket, on_ready: Cal
     store = _store(settings, clock, add_ons)
     if not settings.wait_for_start:
         clock.start(time.time())
-    gc.set_threshold(50_000, 20, 100)  # most objects here live long, and few are in cycles
+    collect_briefly_from_now_on()
     try:
         async with AsyncExitStack() as stack:
             registry = LiveRegistry(store, clock, settings.seed, extension=add_ons.extension)

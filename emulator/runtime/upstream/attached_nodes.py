@@ -16,6 +16,7 @@ from apiserver.model.objects import EMPTY, Obj, key_of, merge_patch
 from apiserver.model.requests import Request
 from apiserver.model.run_errors import RunError
 from emulator.runtime.processes import processes_of
+from emulator.runtime.system.collector import collect_briefly_from_now_on
 from emulator.runtime.upstream.api.access import ClusterAccess
 from emulator.runtime.upstream.api.client import StandardClient
 from emulator.runtime.upstream.api.kubelet_client import KubeletClient
@@ -46,6 +47,7 @@ class AttachedNodes:
 
     async def serve(self) -> None:
         """Register the nodes, run their kubelets until SIGINT, SIGTERM or SIGHUP, and then remove the nodes."""
+        collect_briefly_from_now_on()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._ended.set)
         try:

@@ -16,7 +16,7 @@ from emulator.spec.scenario import Scenario
 
 POD_OWNERS = (kinds.JOBS, kinds.DEPLOYMENTS, kinds.REPLICA_SETS, kinds.DAEMON_SETS, kinds.STATEFUL_SETS)
 
-_PROBE_NAMESPACE, _PROBE = "kube-public", "schedlab-probe"
+PROBE_NAMESPACE, PROBE = "kube-public", "schedlab-probe"
 _POLL_SECONDS = 0.05
 _OLDER_LABELS = {"kubernetes.io/os": "beta.kubernetes.io/os", "kubernetes.io/arch": "beta.kubernetes.io/arch"}
 
@@ -74,24 +74,24 @@ async def await_controllers(client: Client, passive: list[Request]) -> None:
     is at work once it has written that object's status. The garbage collector then removes those objects.
     """
     await asyncio.gather(*(_probe(client, resource) for resource in POD_OWNERS))
-    await client.call(Request("deletecollection", kinds.EVENTS, _PROBE_NAMESPACE))
+    await client.call(Request("deletecollection", kinds.EVENTS, PROBE_NAMESPACE))
     for quota in (each for each in passive if each.resource == kinds.RESOURCE_QUOTAS):
         # Admission refuses pods until the quota's use has been counted.
         await _until(client, Request("list", quota.resource, quota.namespace), _are_counted)
 
 
 async def _probe(client: Client, resource: str) -> None:
-    labels = {_PROBE: resource}
+    labels = {PROBE: resource}
     pod = {"containers": [{"name": "main", "image": "none"}], "nodeSelector": labels}
     spec: Obj = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
     if resource == kinds.JOBS:
         spec = {"suspend": True, "template": {"spec": pod | {"restartPolicy": "Never"}}}
     elif resource != kinds.DAEMON_SETS:
         spec["replicas"] = 0
-    probe = {"metadata": {"name": _PROBE, "namespace": _PROBE_NAMESPACE}, "spec": spec}
+    probe = {"metadata": {"name": PROBE, "namespace": PROBE_NAMESPACE}, "spec": spec}
     stored, look = (
         await client.call(requests.create(resource, probe)),
-        Request("get", resource, _PROBE_NAMESPACE, _PROBE),
+        Request("get", resource, PROBE_NAMESPACE, PROBE),
     )
     await _until(client, look, lambda reply: reply.result()["status"] != stored["status"])
     await client.call(requests.delete(resource, stored, propagation="Foreground"))

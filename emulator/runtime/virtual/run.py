@@ -24,8 +24,8 @@ from emulator.readouts.readers import add_readers
 from emulator.runtime.expectation_checker import ExpectationChecker
 from emulator.runtime.loading import add_ons_of
 from emulator.runtime.processes import plan_of, processes_of
+from emulator.runtime.system.collector import rare_collections
 from emulator.runtime.unsubmitted import unsubmitted_jobs
-from emulator.runtime.virtual.collector import rare_collections
 from emulator.runtime.virtual.retention import EVERYTHING, Retention, has_faults, retention_for
 from emulator.runtime.virtual.stage import VirtualStage
 from emulator.scenario.play.player import Player

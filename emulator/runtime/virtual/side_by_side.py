@@ -13,7 +13,7 @@ from apiserver.model.run_errors import RunError
 from emulator.measure.recorder import Progress
 from emulator.runtime.executor import Failure
 from emulator.runtime.log import lines_labelled
-from emulator.runtime.virtual.collector import collect_rarely_from_now_on
+from emulator.runtime.system.collector import collect_rarely_from_now_on
 from emulator.runtime.virtual.run import OnProgress, run_virtual
 from emulator.spec.result import Result
 from emulator.spec.scenario import Scenario

@@ -61,11 +61,11 @@ def measure(seeds: Sequence[int] = range(1, 31), runs: int = 3, folder: Path = F
     calibrations = [_real_run(each, folder) for each in _CALIBRATIONS]
     quiet, busy = (sorted(_folder_of(each, folder).glob(f"state/{METRICS}/*.prom")) for each in _CALIBRATIONS)
     keys = calibrate(quiet, busy=busy).keys()
-    cases = []
-    for scenario in map(draw_scenario, seeds):
-        seeded = [scenario | {"seed": scenario["seed"] + run} for run in range(runs)]  # as `verify` takes them
-        real = [_real_run(each, folder) for each in seeded]
-        predicted = [api.run(_calibrated(each, keys)) for each in seeded]
+    scenarios, cases = [draw_scenario(seed) for seed in seeds], []
+    # A scenario's runs are far apart in time, so that a slow spell of the machine does not get all of them.
+    rounds = [[_real_run(_reseeded(each, run), folder) for each in scenarios] for run in range(runs)]
+    for scenario, *real in zip(scenarios, *rounds, strict=True):
+        predicted = [api.run(_calibrated(_reseeded(scenario, run), keys)) for run in range(runs)]
         why = next(filter(None, map(why_not_counting, real)), None)
         cases.append(Case(scenario, {each.name: each for each in compare(predicted, real)}, why))
     times = [each for case in cases for each in case.times]
@@ -84,6 +84,11 @@ def measure(seeds: Sequence[int] = range(1, 31), runs: int = 3, folder: Path = F
     yield Figure("  their median error in the conflict rate", _median_error(rates), "%", at_most=20)
     for name in (verification.STARTED, verification.MEDIAN_START, verification.LAST_START):
         yield Figure(f"median error of all scenarios: {name}", _median_error([c.figures[name] for c in cases]), "%")
+
+
+def _reseeded(scenario: Obj, run: int) -> Obj:
+    """Give each run the seed that `verify` would."""
+    return scenario | {"seed": scenario["seed"] + run}
 
 
 def _real_run(scenario: Obj, folder: Path) -> api.Result:

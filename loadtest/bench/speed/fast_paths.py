@@ -11,7 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 from emulator.runtime.loading import load_scenario
-from emulator.runtime.virtual.collector import collect_rarely_from_now_on
+from emulator.runtime.system.collector import collect_rarely_from_now_on
 from emulator.runtime.virtual.run import run_virtual
 from emulator.spec.scenario import Scenario
 from loadtest.harness.figure import Figure

@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from emulator.runtime.loading import load_scenario
-from emulator.runtime.virtual.collector import collect_rarely_from_now_on
+from emulator.runtime.system.collector import collect_rarely_from_now_on
 from emulator.runtime.virtual.run import run_virtual
 from emulator.spec.scenario import Scenario
 from loadtest.harness.figure import Figure

@@ -35,7 +35,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(page, "plotly_script", lambda: "")
     monkeypatch.setattr(side_by_side, "CAN_FORK", False)
-    monkeypatch.setattr("emulator.runtime.virtual.collector.collect_rarely_from_now_on", lambda: None)
+    monkeypatch.setattr("emulator.runtime.system.collector.collect_rarely_from_now_on", lambda: None)
     Path("s.json").write_text(json.dumps(SMALL))
 
 

@@ -37,7 +37,7 @@ _PATCH_TYPES = {
     "upsert": "application/apply-patch+yaml",
 }
 _UNAVAILABLE = (502, 503, 504)
-_CONNECTIONS = 32
+CONNECTIONS = 32
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 1.0
 _FEW_TRIES = 5
 
@@ -53,7 +53,7 @@ class StandardClient(Client):
     ) -> None:
         self.order_key: Callable[[Request], Hashable] = lambda _: None
         self._session, self._clock, self._on_sample = Session(access), clock, on_sample
-        self._connections = asyncio.Semaphore(_CONNECTIONS)
+        self._connections = asyncio.Semaphore(CONNECTIONS)
         self._queues: dict[Hashable, deque[tuple[Request, OnReply]]] = {}
 
     @property

@@ -27,6 +27,7 @@ from emulator.runtime.upstream.backend.refusals import notes_on_idle_times
 from emulator.runtime.upstream.backend.replica_names import ReplicaNames
 from emulator.runtime.upstream.backend.scheduler_config import configuration_for
 from emulator.runtime.upstream.backend.stage import UpstreamStage
+from emulator.runtime.upstream.backend.warm_up import open_connections, rehearse_a_pod
 from emulator.runtime.upstream.limits import controller_manager_flags
 from emulator.runtime.upstream.machine import MachineLoad, why_too_busy
 from emulator.runtime.upstream.setup import POD_OWNERS, await_controllers, await_system_objects, send_all, setup_of
@@ -90,6 +91,7 @@ class UpstreamCluster:
         await_readiness(self._add(API_SERVER, plane.api_server(etcd)).child, etcd.child)
         self._add("controllers", plane.controller_manager(*controller_manager_flags(scenario)))
         await await_system_objects(client)
+        await rehearse_a_pod(client)
         await asyncio.gather(send_all(client, setup.nodes), send_all(self._submitting, setup.passive))
         await await_controllers(client, setup.passive)
         await send_all(client, setup.bound_pods)
@@ -107,6 +109,8 @@ class UpstreamCluster:
             await self.stage.working(name)
         while self._clients[self._kubelet_clock].busy:
             await asyncio.sleep(_POLL_SECONDS)
+        for clock in (self._player_clock, self._kubelet_clock):
+            await open_connections(self._clients[clock])
 
     def _add(self, name: str, starting: AbstractContextManager[Program]) -> Program:
         program = self.stage.programs[name] = self._stack.enter_context(starting)

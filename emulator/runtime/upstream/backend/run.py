@@ -13,6 +13,7 @@ from emulator.runtime.access import kubeconfig
 from emulator.runtime.access.credentials import Access
 from emulator.runtime.etcd.server import etcd_get
 from emulator.runtime.options import LiveOptions
+from emulator.runtime.system.collector import brief_collections
 from emulator.runtime.system.reaper import reaper
 from emulator.runtime.system.state_dir import state_dir
 from emulator.runtime.upstream.backend.cluster import UpstreamCluster
@@ -42,6 +43,7 @@ def run_upstream(scenario: Scenario, on_progress: OnProgress, options: LiveOptio
         running_reaper.adopt(folders=[scratch])
         kept = stack.enter_context(state_dir(options.state_dir)) if options.state_dir else None
         control_plane = ControlPlane(scratch, (kept or scratch) / "logs")
+        stack.enter_context(brief_collections())
         return uvloop.run(_play(scenario, control_plane, stack, kept, on_progress))
 
 
