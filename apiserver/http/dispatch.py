@@ -57,9 +57,11 @@ class Dispatcher:
             if lane in (Lane.WATCH, Lane.EMULATOR):
                 return await self._answer(http)
             self._deadlines.start(task)
-            # Most handlers never wait. Without this yield, a queue would build up unseen, in the event loop.
+            response = await self._answer(http)
+            # Most handlers never wait. Without this yield, a queue would build up unseen, in the event loop. It also
+            # lets a group's answers leave in a row: a client that one wakes may take this process's core.
             await asyncio.sleep(0)
-            await http.respond(response := await self._answer(http))
+            await http.respond(response)
             return response
         except asyncio.CancelledError:
             if not self._deadlines.has_cancelled(task) or task.uncancel():

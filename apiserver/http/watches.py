@@ -63,6 +63,7 @@ class WatchStream:
             while (data := self._take()) or not self._ended:
                 if not data:
                     await self._changed.wait()
+                    await _let_writers_go_first()
                     continue
                 self._blocked_since = time.monotonic()
                 await request.write(data)
@@ -101,6 +102,15 @@ class WatchStream:
             self.disconnect()
             if self._request:
                 self._request.abort()  # closing would wait for the watcher to read
+
+
+async def _let_writers_go_first() -> None:
+    """Wait for the two turns of the event loop in which a group's answers leave, and the next group goes to the store.
+
+    A watcher that is woken may take this process's core, and would hold both up.
+    """
+    await asyncio.sleep(0)
+    await asyncio.sleep(0)
 
 
 def json_lines(changes: list[Change]) -> list[bytes]:
