@@ -52,16 +52,25 @@ def measure(
 ) -> Iterator[Figure]:
     """`rate` is in pods a second. It must be one that the replicas can follow."""
 
-    def cost(count: int, relayed: bool, rate: float = rate) -> float:
-        return median(cpu_for_a_pod(scenario_of(nodes, count), pods, relayed, rate)[WRITER] for _ in range(rounds))
+    def in_turns(rate: float, *layouts: tuple[int, bool]) -> list[list[float]]:
+        """Return each layout's costs. The layouts take turns, as the machine's speed drifts."""
+        turns = [
+            [cpu_for_a_pod(scenario_of(nodes, count), pods, relayed, rate)[WRITER] for count, relayed in layouts]
+            for _ in range(rounds)
+        ]
+        return [list(costs) for costs in zip(*turns, strict=True)]
 
-    yield Figure(f"{MACHINES} replicas: the API server's CPU for a pod", few := cost(MACHINES, False), "µs")
-    yield Figure(f"{replicas} replicas behind {MACHINES} relays", many := cost(replicas, True), "µs")
-    yield Figure(f"  over {MACHINES} replicas", many / few, "times", at_most=1.3)
-    yield Figure(f"{MACHINES} replicas behind {MACHINES} relays", cost(MACHINES, True), "µs")
-    yield Figure(f"{replicas} replicas with no relay", cost(replicas, False), "µs")
-    yield Figure(f"flat out: {MACHINES} replicas", few := cost(MACHINES, False, inf), "µs")
-    yield Figure(f"  {replicas} behind relays, over that", cost(replicas, True, inf) / few, "times")
+    few, many, direct = in_turns(rate, (MACHINES, False), (replicas, True), (replicas, False))
+    yield Figure(f"{MACHINES} replicas: the API server's CPU for a pod", median(few), "µs")
+    yield Figure(f"  {replicas} replicas behind {MACHINES} relays, over that", _ratio(many, few), "times", at_most=1.3)
+    yield Figure(f"  {replicas} replicas with no relay, over that", _ratio(direct, few), "times")
+    few, many = in_turns(inf, (MACHINES, False), (replicas, True))
+    yield Figure(f"flat out: {MACHINES} replicas", median(few), "µs")
+    yield Figure(f"  {replicas} behind relays, over that", _ratio(many, few), "times")
+
+
+def _ratio(costs: list[float], base: list[float]) -> float:
+    return median(cost / other for cost, other in zip(costs, base, strict=True))
 
 
 def scenario_of(nodes: int, replicas: int) -> Scenario:
