@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from http import HTTPStatus
+from itertools import count
 from random import Random
 from typing import Any
 
@@ -29,6 +30,7 @@ from apiserver.model.wire.sharing import decode_changes
 
 _RETRY_SECONDS = 0.1
 _SAMPLE_SECONDS = 0.2
+_TURNS_FOR_GAUGES = 5  # even an idle replica has readings, as it follows every pod, so they are sent less often
 _MAX_BATCH = 500
 _TRY_AGAIN = (429, 503)
 _HEADERS = {"Content-Type": framing.MSGPACK, "Accept": framing.MSGPACK}
@@ -220,16 +222,24 @@ class HttpClient(Client):
             if hop is self._next_hop:
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _send_samples(self) -> None:
-        while True:
-            await asyncio.sleep(_SAMPLE_SECONDS)
-            await self.flush_samples(f"?{framing.MAY_WAIT}")
+    async def flush_samples(self) -> None:
+        self._read_gauges()
+        await self._post_samples()
 
-    async def flush_samples(self, query: str = "") -> None:
+    async def _send_samples(self) -> None:
+        for turn in count(1):
+            await asyncio.sleep(_SAMPLE_SECONDS)
+            if not turn % _TURNS_FOR_GAUGES:
+                self._read_gauges()
+            await self._post_samples(f"?{framing.MAY_WAIT}")
+
+    def _read_gauges(self) -> None:
         if (lag := self.clock.take_lag()).timers:
             self._samples.append(lag)
         gauges = self._late_requests, self._late_replies, self._late_changes
         self._samples += filter(None, (gauge.take() for gauge in gauges))
+
+    async def _post_samples(self, query: str = "") -> None:
         if not self._samples:
             return
         samples, self._samples = self._samples, []
