@@ -54,6 +54,9 @@ def test_a_real_schedulers_pod_is_rejected_by_our_kubelet_and_replaced_by_the_re
     assert (result.schedulers.blind.busyness, result.workloads.job.wait.mean) == (None, None)
     assert set(result.bottleneck.values()) == {None}
     assert not (tmp_path / "kubeconfig").exists()
+    assert 'subresource="binding"' in (tmp_path / "logs/metrics/kube-apiserver.before.prom").read_text()  # warmed up
+    assert {row["workload"] for row in result.table("pods")} == {"resident", "job"}
+    assert "schedlab-probe" not in str(list(result.events()))
 
     calibrate(sorted((tmp_path / "logs" / "metrics").iterdir()))
     printed = capsys.readouterr()
