@@ -59,7 +59,7 @@ class Dispatcher:
             self._deadlines.start(task)
             response = await self._answer(http)
             # Most handlers never wait. Without this yield, a queue would build up unseen, in the event loop. It also
-            # lets a group's answers leave in a row: a client that one wakes may take this process's core.
+            # lets all answers of a group commit be built before any is sent, as a woken client may take this core.
             await asyncio.sleep(0)
             await http.respond(response)
             return response

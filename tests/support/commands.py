@@ -46,7 +46,7 @@ def is_alive(process):
 
 
 def pause(process):
-    """Return once the child has stopped. Until it next gets a core, its system call can still take in events."""
+    """Send SIGSTOP, and wait until it has taken effect. Before that, the child can still collect ready sockets."""
     process.send_signal(signal.SIGSTOP)
     os.waitid(os.P_PID, process.pid, os.WSTOPPED)
 

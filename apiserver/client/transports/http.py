@@ -30,7 +30,7 @@ from apiserver.model.wire.sharing import decode_changes
 
 _RETRY_SECONDS = 0.1
 _SAMPLE_SECONDS = 0.2
-_TURNS_FOR_GAUGES = 5  # even an idle replica has readings, as it follows every pod, so they are sent less often
+_TURNS_FOR_GAUGES = 5  # readings of lag go less often than other samples, as even an idle replica has them
 _MAX_BATCH = 500
 _TRY_AGAIN = (429, 503)
 _HEADERS = {"Content-Type": framing.MSGPACK, "Accept": framing.MSGPACK}

@@ -1,4 +1,4 @@
-"""Spends before time 0 what only the first requests to new programs cost. A cluster in use is past that."""
+"""Warms up the new control plane before time 0, as its first requests are slower than those of a cluster in use."""
 
 import asyncio
 
@@ -26,6 +26,6 @@ async def rehearse_a_pod(client: Client) -> None:
 
 
 async def open_connections(client: StandardClient) -> None:
-    """Open all of the client's connections. A real component has one for all its requests, and makes no handshakes."""
+    """Make all TLS handshakes now. A real component makes none as it works, as it keeps one HTTP/2 connection."""
     look = Request("get", kinds.NAMESPACES, "", PROBE_NAMESPACE)
     await asyncio.gather(*(client.try_a_few_times(look) for _ in range(CONNECTIONS)))
